@@ -266,7 +266,12 @@ class SampleGraph::Reader {
     if (literal_elements_ > max_literal_elements) {
       refuse("a graph may have {} constant numbers", format_count(max_literal_elements));
     }
-    const std::vector<unsigned char> deflated = YAML::DecodeBase64(line_.at("data"));
+    const std::string data = line_.at("data");
+    // yaml-cpp 0.7 looks each letter up as a signed number, and so reads outside its table.
+    if (std::ranges::any_of(data, [](unsigned char letter) { return letter > 127; })) {
+      refuse("its data is not Base64");
+    }
+    const std::vector<unsigned char> deflated = YAML::DecodeBase64(data);
     Tensor numbers(shape(), integer("bits") == 32 ? Precision::float32 : Precision::float64);
     const auto expected = static_cast<uLongf>(ConstFloatSpan(numbers).bytes());
     uLongf size = expected;

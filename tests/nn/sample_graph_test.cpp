@@ -68,6 +68,7 @@ TEST_CASE("a damaged graph is refused, with its node") {
       {R"({"op":"broadcast","in":[0],"shape":[4000000000,4000000000,4]})", "node 1"},
       {R"({"op":"literal","shape":[100000,100000],"bits":32,"data":""})", "constant numbers"},
       {R"({"op":"literal","shape":[2],"bits":32,"data":"AAAA"})", "does not fill"},
+      {R"({"op":"literal","shape":[2],"bits":32,"data":"AAщA"})", "not Base64"},
       {R"({"op":"gather","in":[0,0,0],"axis":0})", "must be literals"},
       {R"({"op":"reshape","in":[0],"shape":[[[[4]]]]})", "nested too deeply"},
       {R"({"op":"tanh","in":[0]})", "ends before its output"}};
