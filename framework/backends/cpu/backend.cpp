@@ -63,9 +63,10 @@ RunnerPointer runner_for(const CpuInfo& cpu_info, const Kernel& kernel) {
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const Microkernels& microkernels, Index threads, Index size, Collective* ranks)
+  CpuExecutor(const Microkernels& microkernels, Index threads, bool generates_loops, Index size, Collective* ranks)
       : microkernels_(microkernels),
-        cpu_info_{microkernels_, threads},
+        loops_(microkernels.lanes),
+        cpu_info_{microkernels_, threads, generates_loops ? &loops_ : nullptr},
         arena_(size),
         pool_(static_cast<int>(threads)),
         ranks_(ranks) {}
@@ -128,6 +129,7 @@ class CpuExecutor final : public Executor {
   }
 
   Microkernels microkernels_;
+  LoopCache loops_;
   CpuInfo cpu_info_;
   Pages arena_;
   ThreadPool pool_;
@@ -140,19 +142,19 @@ class CpuBackend final : public Backend {
   CpuBackend(const Microkernels& microkernels, Index threads, const CpuOptions& options)
       : microkernels_(options.bfloat16 ? with_bfloat16(microkernels) : microkernels),
         threads_(threads),
-        winograd_(options.winograd) {}
+        options_(options) {}
 
   [[nodiscard]] std::string name() const override {
     return fmt::format(
         "cpu {}{}{}", microkernels_.name,
         microkernels_.multiply == microkernels_.multiply_bfloat16 ? ", bfloat16" : "",
-        winograd_ ? "" : ", no winograd");
+        options_.winograd ? "" : ", no winograd");
   }
   [[nodiscard]] Precision precision() const override { return Precision::float32; }
 
   [[nodiscard]] ConvolutionMethod method(const Convolution& convolution,
                                          ConvolutionNeeds needs) const override {
-    if (!winograd_) needs.exact_ties = true;
+    if (!options_.winograd) needs.exact_ties = true;
     return method_for(microkernels_, convolution,
                       cheapest_algorithm(microkernels_, convolution, needs));
   }
@@ -171,17 +173,17 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] std::unique_ptr<const Backend> on_one_thread() const override {
-    return std::make_unique<CpuBackend>(microkernels_, 1, CpuOptions{.winograd = winograd_});
+    return std::make_unique<CpuBackend>(microkernels_, 1, options_);
   }
 
   [[nodiscard]] std::unique_ptr<Executor> open(Index size, Collective* ranks) const override {
-    return std::make_unique<CpuExecutor>(microkernels_, threads_, size, ranks);
+    return std::make_unique<CpuExecutor>(microkernels_, threads_, options_.generated_loops, size, ranks);
   }
 
  private:
   Microkernels microkernels_;
   Index threads_;
-  bool winograd_;
+  CpuOptions options_;
 };
 
 std::string default_instruction_set() {

@@ -18,6 +18,8 @@ struct CpuOptions {
   bool winograd = true;
   /// Whether products may round their factors to bfloat16, where the processor gains by it.
   bool bfloat16 = false;
+  /// Whether pointwise programs may become machine code. That changes no result.
+  bool generated_loops = true;
 };
 
 /// The float32 back end for this processor, on `threads` threads, or on all usable cores for 0.

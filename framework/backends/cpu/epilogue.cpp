@@ -23,14 +23,14 @@ Axes epilogue_axes(const Kernel& kernel, const std::vector<Index>& order) {
   return padded_to(ordered, 3, axes[0].strides.size());
 }
 
-Epilogue::Epilogue(const Microkernels& microkernels, const Kernel& kernel, Axes axes, Index slabs)
-    : microkernels_(microkernels),
+Epilogue::Epilogue(const CpuInfo& cpu_info, const Kernel& kernel, Axes axes, Index slabs)
+    : microkernels_(cpu_info.microkernels),
       product_(operands_and_product(kernel).size() - 1),
       slabs_(slabs),
       slab_stride_(skewed(element_count(kernel.output.shape) + line_size)),
       workspace_offset_(kernel.workspace_offset),
-      on_boxes_(microkernels, program_of(kernel), std::move(axes)),
-      on_totals_(microkernels, program_of(kernel),
+      on_boxes_(cpu_info, program_of(kernel), std::move(axes)),
+      on_totals_(cpu_info, program_of(kernel),
                  walk_over(kernel.output.shape, operands_and_product(kernel))),
       totals_(on_totals_.axes(), Interpreter::tile_size, Interpreter::tile_size) {}
 

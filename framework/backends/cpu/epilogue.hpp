@@ -19,7 +19,7 @@ Axes epilogue_axes(const Kernel& kernel, const std::vector<Index>& order);
 class Epilogue {
  public:
   /// `axes` are the output's as boxes count them. Their strides begin as in `epilogue_axes`.
-  Epilogue(const Microkernels& microkernels, const Kernel& kernel, Axes axes, Index slabs = 1);
+  Epilogue(const CpuInfo& cpu_info, const Kernel& kernel, Axes axes, Index slabs = 1);
 
   /// Lists what `store` will touch, for some boxes in a row that are whole along their first
   /// axis.

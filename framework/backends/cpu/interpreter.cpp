@@ -103,9 +103,9 @@ struct Interpreter::Tile {
   }
 };
 
-Interpreter::Interpreter(const Microkernels& microkernels, const PointwiseProgram& program,
+Interpreter::Interpreter(const CpuInfo& cpu_info, const PointwiseProgram& program,
                          Axes axes)
-    : microkernels_(microkernels), operands_(operands_of(program)), axes_(std::move(axes)) {
+    : microkernels_(cpu_info.microkernels), operands_(operands_of(program)), axes_(std::move(axes)) {
   const std::vector<size_t> last_uses = last_uses_in(program);
   for (const Instruction& instruction : program.instructions) {
     const bool must_copy = instruction.kind == Kind::load &&
@@ -126,6 +126,11 @@ Interpreter::Interpreter(const Microkernels& microkernels, const PointwiseProgra
   }
   assign_places(last_uses);
   prefetches_ = position_count(axes_) * std::ssize(distinct_operands_) > cached_size;
+  if (cpu_info.loops == nullptr) return;
+  std::vector<Index> steps = axes_.back().strides;
+  steps.resize(operands_.size());
+  steps.push_back(1);
+  if (const auto trace = trace_of(program, steps)) loop_ = cpu_info.loops->loop_for(*trace);
 }
 
 Interpreter::Variety Interpreter::variety_of(const Instruction& instruction) const {
@@ -170,16 +175,22 @@ void Interpreter::assign_places(const std::vector<size_t>& last_uses) {
 }
 
 Index Interpreter::scratch_size() const {
-  return registers_size_ + Scratch::size_of<Target>(std::ssize(operands_)) +
+  return registers_size_ + Scratch::size_of<Target>(std::ssize(operands_) + 1) +
          Scratch::size_of<Argument>(std::ssize(steps_));
 }
 
 void Interpreter::run(const Context& context, const Box& box, Source product,
                       Scratch scratch) const {
   if (std::min({box.size[0], box.size[1], box.size[2]}) <= 0) return;
-  auto* const places = scratch.take<Target>(std::ssize(operands_));
+  auto* const places = scratch.take<Target>(std::ssize(operands_) + 1);
   for (size_t i = 0; i < operands_.size(); ++i) {
     places[i] = place_of(box, axes_, i, context.at(operands_[i]));
+  }
+  const bool has_product = steps_[0].instruction.kind == Kind::product;
+  places[operands_.size()] = {const_cast<float*>(product.data), product.strides};
+  if (loop_ != nullptr && (!has_product || product.strides[2] == 1) &&
+      try_loop({places, operands_.size() + (has_product ? 1 : 0)}, box.size)) {
+    return;
   }
   Tile tile{.places = places,
             .product = product,
@@ -204,6 +215,22 @@ void Interpreter::run(const Context& context, const Box& box, Source product,
       }
     }
   }
+}
+
+/// Short rows with a ragged end would leave many lanes idle, and the interpreter joins them.
+bool Interpreter::try_loop(std::span<Target> places, Triple size) const {
+  for (const size_t axis : {1, 0}) {
+    const auto continues = [&](const Target& place) {
+      return place.strides[axis] == size[2] * place.strides[2];
+    };
+    if (size[axis] > 1 && !std::ranges::all_of(places, continues)) break;
+    size[2] *= std::exchange(size[axis], 1);
+  }
+  const bool is_ragged = 4 * size[2] < 3 * round_up(size[2], microkernels_.lanes);
+  if (is_ragged && size[0] * size[1] > 1) return false;
+  for (Target& place : places) place.strides[0] -= size[1] * place.strides[1];
+  loop_(places.data(), size[0], size[1], size[2]);
+  return true;
 }
 
 void Interpreter::foresee(const Context& context, const Box& box, Index boxes,

@@ -18,7 +18,7 @@ std::vector<Operand> operands_of(const PointwiseProgram& program);
 
 /// Runs a pointwise program on boxes of its operands.
 ///
-/// Each instruction is one precompiled vector loop over a tile small enough that all live registers
+/// A box whose rows fill the vectors well goes to a generated loop, if there is one. Otherwise each instruction is one precompiled vector loop over a tile small enough that all live registers
 /// stay in the first-level cache. Operands with dense tiles, or with dense rows of whole bundles,
 /// are read and written where they lie, and what is the same for all tiles is computed once for the
 /// box.
@@ -28,7 +28,7 @@ class Interpreter {
   static constexpr Index tile_size = 1024;
 
   /// The strides in `axes` begin with those of `operands_of(program)`.
-  Interpreter(const Microkernels& microkernels, const PointwiseProgram& program, Axes axes);
+  Interpreter(const CpuInfo& cpu_info, const PointwiseProgram& program, Axes axes);
 
   [[nodiscard]] const Axes& axes() const { return axes_; }
   [[nodiscard]] Index scratch_size() const;
@@ -57,6 +57,7 @@ class Interpreter {
 
   [[nodiscard]] Variety variety_of(const Instruction& instruction) const;
   void assign_places(const std::vector<size_t>& last_uses);
+  [[nodiscard]] bool try_loop(std::span<Target> places, Triple size) const;
   void prepare_columns(const Tile& tile) const;
   void run_tile(const Tile& tile) const;
   [[nodiscard]] Argument run_varying(const Step& step, const Tile& tile) const;
@@ -73,6 +74,7 @@ class Interpreter {
   Index volume_ = tile_size;
   Index registers_size_ = 0;
   bool prefetches_ = false;
+  Loop loop_ = nullptr;
 };
 
 }  // namespace jacana::cpu

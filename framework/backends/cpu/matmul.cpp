@@ -79,7 +79,7 @@ class MatmulRunner final : public Runner {
         axes_(axes_of_matmul(kernel)),
         a_number_(axes_[0].strides.size() - 2),
         slabs_(slabs_of_matmul(kernel)),
-        epilogue_(microkernels_, kernel, axes_, slabs_.count()),
+        epilogue_(cpu_info, kernel, axes_, slabs_.count()),
         panels_(panels_of(microkernels_, length(2))),
         is_packed_(has_packed_factor(kernel)),
         copies_a_(a_.strides.back() > 4 * line_size),

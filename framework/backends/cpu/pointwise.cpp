@@ -19,7 +19,7 @@ Index box_volume_for(const CpuInfo& cpu_info, const Axes& axes) {
 class PointwiseRunner final : public Runner {
  public:
   PointwiseRunner(const CpuInfo& cpu_info, const Kernel& kernel)
-      : interpreter_(cpu_info.microkernels, kernel.program,
+      : interpreter_(cpu_info, kernel.program,
                      walk_over(kernel.output.shape, operands_of(kernel.program))),
         volume_(box_volume_for(cpu_info, interpreter_.axes())),
         tiling_(interpreter_.axes(), volume_, volume_) {}

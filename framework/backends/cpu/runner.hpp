@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "backends/collective.hpp"
+#include "backends/cpu/jit/loop.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "backends/cpu/vector/microkernels.hpp"
 #include "backends/kernel.hpp"
@@ -19,6 +20,8 @@ constexpr Index least_shared_size = 1024;
 struct CpuInfo {
   const Microkernels& microkernels;
   Index threads;
+  /// Null where pointwise programs are only interpreted.
+  LoopCache* loops = nullptr;
 };
 
 /// What they run with.

@@ -40,7 +40,7 @@ ImageRunner::ImageRunner(const CpuInfo& cpu_info, const Kernel& kernel, const La
       runs_(filter_.runs_of(1)),
       source_(kernel.inputs[0]),
       packed_(kernel.inputs[1]),
-      epilogue_(microkernels_, kernel,
+      epilogue_(cpu_info, kernel,
                 epilogue_axes(kernel, channels_last_order(kernel.output.shape))) {
   cut_tasks(cpu_info.threads, grain);
 
@@ -157,7 +157,7 @@ GradientRunner::GradientRunner(const CpuInfo& cpu_info, const Kernel& kernel, co
       source_(kernel.inputs[filter_.algorithm.narrow ? 1 : 0]),
       result_(kernel.inputs[filter_.algorithm.narrow ? 0 : 1]),
       slabs_(cut_slabs(grain.slab_cells)),
-      epilogue_(microkernels_, kernel, epilogue_axes(kernel, gradient_order(filter_.algorithm)),
+      epilogue_(cpu_info, kernel, epilogue_axes(kernel, gradient_order(filter_.algorithm)),
                 slabs_.count()) {
   Pair taps = filter_.kernel;
   for (const Index axis : {0, 1}) {

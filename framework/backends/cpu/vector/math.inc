@@ -1,6 +1,4 @@
 // The math type of backends/functions.inc, and a loop for each function.
-//
-// The polynomials are minimax fits, good to about one part in 10^7, or 2 in 10^7 for log1p.
 
 /// Four vectors at once. Their chains of dependent instructions interleave, and hide each other's
 /// latency.
@@ -35,13 +33,12 @@ HWY_INLINE Floats operator/(Floats a, Floats b) {
   return each(JACANA_ON(Vector x, Vector y) { return x / y; }, a, b);
 }
 
+#define JACANA_MATH HWY_INLINE
+
 namespace math {
 
 constexpr hn::RebindToSigned<decltype(float_tag)> integer_tag;
 constexpr double infinity = std::numeric_limits<double>::infinity();
-// log(2) in two parts. The first has so few bits that its product with an exponent is exact.
-constexpr double ln2_high = 0.693359375;
-constexpr double ln2_low = -2.12194440e-4;
 
 HWY_INLINE Floats fma(Floats a, Floats b, Floats c) {
   return each(JACANA_ON(auto... x) { return hn::MulAdd(x...); }, a, b, c);
@@ -77,58 +74,15 @@ HWY_INLINE Floats clamp(Floats x, Floats least, Floats most) {
   return where_greater(x, most, most, where_greater(least, x, least, x));
 }
 
-/// By Horner's rule, from the highest power's coefficient down.
-template <size_t count>
-HWY_INLINE Floats polynomial(Floats x, const double (&coefficients)[count]) {
-  Floats sum = coefficients[0];
-  JACANA_UNROLLED for (size_t i = 1; i < count; ++i) sum = fma(sum, x, coefficients[i]);
-  return sum;
+HWY_INLINE Floats low_bits_as_exponent(Floats a) {
+  return each(
+      JACANA_ON(Vector x) {
+        return hn::BitCast(float_tag, hn::ShiftLeft<23>(hn::BitCast(integer_tag, x)));
+      },
+      a);
 }
 
-HWY_INLINE Vector low_bits_as_exponent(Vector x) {
-  return hn::BitCast(float_tag, hn::ShiftLeft<23>(hn::BitCast(integer_tag, x)));
-}
-
-/// exp(x) = 2 * half_scale * (1 + excess). Halving keeps the scale finite wherever exp(x) is.
-struct Exponential {
-  Floats half_scale;
-  Floats excess;
-};
-
-HWY_INLINE Exponential exponential(Floats x) {
-  // Adding this rounds to a whole number, and leaves a biased exponent in the lowest bits.
-  constexpr double rounder = 0x1.8p23 + 126;
-  x = clamp(x, -87.5, 89.0);
-  const Floats rounded = fma(x, 1.4426950408889634, rounder);
-  const Floats twos = rounded - rounder;
-  const Floats r = fma(twos, -ln2_low, fma(twos, -ln2_high, x));
-  const Floats tail =
-      polynomial(r, {0.00138825156, 0.00836653829, 0.0416672005, 0.166665435, 0.499999982});
-  return {.half_scale = each(
-              JACANA_ON(Vector v) { return low_bits_as_exponent(v); }, rounded),
-          .excess = fma(r * r, tail, r)};
-}
-
-HWY_INLINE Floats exp(Floats x) {
-  const Exponential parts = exponential(x);
-  return fma(parts.excess, 2.0, 2.0) * parts.half_scale;
-}
-
-HWY_INLINE Floats expm1(Floats x) {
-  const Exponential parts = exponential(x);
-  return fma(parts.half_scale, parts.excess, parts.half_scale - 0.5) * 2.0;
-}
-
-HWY_INLINE Floats tanh(Floats x) {
-  const Floats grown = expm1(clamp(x + x, -20.0, 20.0));
-  return grown / (grown + 2.0);
-}
-
-/// For x from 0 to 1 only.
-HWY_INLINE Floats log1p(Floats x) {
-  return x * polynomial(x, {-0.00877881748, 0.0449861596, -0.109022249, 0.178471634, -0.245368507,
-                            0.332840613, -0.499981802, 1.0});
-}
+#include "backends/cpu/vector/exponentials.inc"
 
 /// Divides `x` by the power of two that brings it nearest to 1, and returns the exponent.
 HWY_INLINE Vector take_exponent(Vector& x) {
@@ -139,6 +93,7 @@ HWY_INLINE Vector take_exponent(Vector& x) {
   return hn::ConvertTo(float_tag, exponent);
 }
 
+/// By a minimax fit, good to about one part in 10^7.
 HWY_INLINE Floats log(Floats x) {
   Floats near_one = x;
   const Floats twos{take_exponent(near_one.a), take_exponent(near_one.b), take_exponent(near_one.c),
@@ -149,15 +104,6 @@ HWY_INLINE Floats log(Floats x) {
   const Floats ordinary = fma(twos, ln2_high, fma(twos, ln2_low, fma(r * r, tail, r)));
   return where_greater(x, 0.0, where_equal(x, infinity, x, ordinary),
                        where_equal(x, 0.0, -infinity, std::numeric_limits<double>::quiet_NaN()));
-}
-
-HWY_INLINE Floats erf(Floats x) {
-  const Floats size = clamp(abs(x), 0.0, 4.0);
-  const Floats near = x * polynomial(x * x, {-0.000566015302, 0.00492478896, -0.0267177069,
-                                             0.112804116, -0.376123557, 1.12837913});
-  const Floats far = 1.0 - exp(polynomial(size, {-0.000927841704, 0.0131021347, -0.0836978071,
-                                                 -0.661606154, -1.11240909, -0.00406701911}));
-  return where_greater(size, 1.0, copy_sign(far, x), near);
 }
 
 HWY_INLINE Floats floor(Floats a) {
@@ -217,7 +163,6 @@ HWY_INLINE Floats cos(Floats x) { return sine(x, 1.0); }
 }  // namespace math
 
 namespace functions {
-#define JACANA_MATH HWY_INLINE
 #include "backends/functions.inc"
 #undef JACANA_MATH
 }  // namespace functions
