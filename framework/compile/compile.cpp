@@ -55,6 +55,7 @@ Executable compile(const Program& program, const Backend& backend, CompileOption
     LoweredFunction function = lower(program, trees.front(), orders, backend, options).function;
     trees.pop_front();
     if (!options.low_memory) pack_factors(program, function, backend);
+    rematerialize(function);
     if (options.recompute_blocks) {
       recompute_blocks(program, function);
     } else if (options.recompute) {
@@ -65,6 +66,7 @@ Executable compile(const Program& program, const Backend& backend, CompileOption
     Schedule calls = schedule(program, function, backend);
     function.ops = {};
     alias_outputs(function, calls);
+    concat_in_place(function, calls, backend);
     functions.push_back({std::move(function), std::move(calls)});
   }
   Executable executable = plan_memory(program, std::move(functions), orders, backend, options);

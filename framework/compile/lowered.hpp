@@ -103,6 +103,9 @@ std::vector<Stage> earliest_stages(const Program& program, const LoweredFunction
 /// Packs the right factors that stay the same in a loop of matmuls.
 void pack_factors(const Program& program, LoweredFunction& function, const Backend& backend);
 
+/// Has cheap functions of an array that is kept anyway computed again by each of their readers.
+void rematerialize(LoweredFunction& function);
+
 /// Makes the backward pass compute pointwise results again, so that they need not be kept.
 void recompute_pointwise(LoweredFunction& function);
 
@@ -120,5 +123,8 @@ Schedule schedule(const Program& program, const LoweredFunction& function, const
 
 /// Has results written straight to their variables where that is safe, and copied there otherwise.
 void alias_outputs(LoweredFunction& function, Schedule& calls);
+
+/// Has the parts of concatenations written straight to their places, where kernels can do that.
+void concat_in_place(const LoweredFunction& function, Schedule& calls, const Backend& backend);
 
 }  // namespace jacana
