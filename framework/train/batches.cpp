@@ -20,12 +20,18 @@ void shuffle_positions(std::span<Index> positions, Index size, std::uint64_t key
   std::vector<Index*> open;
   open.reserve(positions.size());
   for (Index& position : positions) open.push_back(&position);
+  // A large batch meets each value of a half many times.
+  std::vector<std::uint64_t> table(mask < positions.size() ? rounds * (mask + 1) : 0);
+  for (size_t i = 0; i < table.size(); ++i) {
+    table[i] = derive_key(derive_key(key, i >> half_bits), i & mask);
+  }
   while (!open.empty()) {
-    for (int round = 0; round < rounds; ++round) {
+    for (std::uint64_t round = 0; round < rounds; ++round) {
       const std::uint64_t round_key = derive_key(key, round);
       for (Index* const position : open) {
         const std::uint64_t low = *position & mask;
-        const std::uint64_t mixed = (*position >> half_bits) ^ (derive_key(round_key, low) & mask);
+        const std::uint64_t hash = table.empty() ? derive_key(round_key, low) : table[round << half_bits | low];
+        const std::uint64_t mixed = (*position >> half_bits) ^ (hash & mask);
         *position = static_cast<Index>((low << half_bits) | mixed);
       }
     }

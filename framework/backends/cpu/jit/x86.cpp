@@ -1,7 +1,7 @@
 // Writes a trace as a loop for AVX2 or AVX-512, in the System V calling convention.
 //
 // A row is done four vectors at a time, so that their chains of dependent instructions hide each
-// other's latency, then by two and by one, and its end under a mask.
+// other's latency, then by two and by one, and its end under a mask. Shorter rows are done in pairs.
 
 #include "backends/cpu/jit/loop.hpp"
 
@@ -23,12 +23,12 @@ namespace {
 
 using OpKind = VectorOp::Kind;
 
+constexpr int most_vectors = 4;
+
 /// For each value of a trace, the register of each of the vectors that are done at once.
 using Registers = std::vector<std::vector<int>>;
 
-bool is_uniform(const VectorOp& op) {
-  return op.kind == OpKind::constant || op.kind == OpKind::broadcast;
-}
+bool is_constant(const VectorOp& op) { return op.kind == OpKind::constant; }
 
 /// Empty if `count` registers are too few. No result shares one with an argument that it still needs.
 Registers allocate_registers(const Trace& trace, int vectors, int count) {
@@ -43,10 +43,10 @@ Registers allocate_registers(const Trace& trace, int vectors, int count) {
   for (size_t i = 0; i < trace.size(); ++i) {
     for (int v = 0; v < vectors; ++v) {
       if (unused.empty()) return {};
-      const bool repeats = v > 0 && is_uniform(trace[i]);
+      const bool repeats = v > 0 && is_constant(trace[i]);
       registers[i].push_back(repeats ? registers[i][0] : unused.extract(unused.begin()).value());
       const auto release = [&](size_t value) {
-        if (last_uses[value] == i && (v + 1 == vectors || !is_uniform(trace[value]))) {
+        if (last_uses[value] == i && (v + 1 == vectors || !is_constant(trace[value]))) {
           unused.insert(registers[value][v]);
         }
       };
@@ -85,25 +85,41 @@ class LoopGenerator : public Xbyak::CodeGenerator {
     for (int i = 0; i < 2 * lanes_; ++i) dd(i < lanes_ ? ~0U : 0);
     L(constants_);
     for (const VectorOp& op : trace) {
-      if (op.kind == OpKind::constant) dd(op.immediate);
+      if (is_constant(op)) dd(op.immediate);
     }
   }
 
   void write_loops(const Trace& trace) {
-    Xbyak::Label plane, row;
+    Xbyak::Label plane;
     write_mask();
     L(plane);
     mov(rows_left_, rows_);
-    L(row);
-    write_row(trace);
-    advance(trace, 1);
-    dec(rows_left_);
-    jnz(row, T_NEAR);
-    advance(trace, 0);
+    if (!allocate_registers(trace, 2, register_count()).empty()) {
+      Xbyak::Label long_rows;
+      cmp(width_, most_vectors * lanes_);
+      jge(long_rows, T_NEAR);
+      write_rows(trace, 2);
+      L(long_rows);
+    }
+    write_rows(trace, 1);
+    advance(trace, 0, 1);
     dec(planes_);
     jnz(plane, T_NEAR);
     vzeroupper();
     ret();
+  }
+
+  /// Takes so many rows at once, while there are that many.
+  void write_rows(const Trace& trace, int rows) {
+    Xbyak::Label body, test;
+    jmp(test, T_NEAR);
+    L(body);
+    write_columns(trace, rows);
+    advance(trace, 1, rows);
+    sub(rows_left_, rows);
+    L(test);
+    cmp(rows_left_, rows);
+    jge(body, T_NEAR);
   }
 
   void write_mask() {
@@ -115,61 +131,68 @@ class LoopGenerator : public Xbyak::CodeGenerator {
     if (has_masks()) vpmovd2m(k1, zmm15);
   }
 
-  void write_row(const Trace& trace) {
+  void write_columns(const Trace& trace, int rows) {
     xor_(column_, column_);
-    for (const int vectors : {4, 2, 1}) {
+    for (int vectors = most_vectors; vectors >= rows; vectors /= 2) {
       const Registers registers = allocate_registers(trace, vectors, register_count());
       if (registers.empty()) continue;
       Xbyak::Label body, test;
       jmp(test, T_NEAR);
       L(body);
-      write_body(trace, registers, false);
-      add(column_, vectors * lanes_);
+      write_body(trace, registers, rows, false);
+      add(column_, vectors / rows * lanes_);
       L(test);
-      lea(rax, ptr[column_ + vectors * lanes_]);
+      lea(rax, ptr[column_ + vectors / rows * lanes_]);
       cmp(rax, width_);
       jle(body, T_NEAR);
     }
     Xbyak::Label done;
     cmp(column_, width_);
     je(done, T_NEAR);
-    write_body(trace, allocate_registers(trace, 1, register_count()), true);
+    write_body(trace, allocate_registers(trace, rows, register_count()), rows, true);
     L(done);
   }
 
   static bool has_operand(const VectorOp& op) {
     return op.kind == OpKind::load || op.kind == OpKind::broadcast || op.kind == OpKind::store;
   }
-  [[nodiscard]] Xbyak::RegExp place_of(const VectorOp& op) const {
-    return places_ + op.immediate * sizeof(Target);
+  [[nodiscard]] Xbyak::Address data_of(const VectorOp& op) const {
+    return ptr[places_ + op.immediate * sizeof(Target) + offsetof(Target, data)];
+  }
+  [[nodiscard]] Xbyak::Address stride_of(const VectorOp& op, size_t axis) const {
+    return ptr[places_ + op.immediate * sizeof(Target) + offsetof(Target, strides) + axis * sizeof(Index)];
   }
 
-  void advance(const Trace& trace, size_t axis) {
+  void advance(const Trace& trace, size_t axis, int steps) {
     std::set<std::uint32_t> done;
     for (const VectorOp& op : trace) {
       if (!has_operand(op) || !done.insert(op.immediate).second) continue;
-      mov(rax, ptr[place_of(op) + offsetof(Target, strides) + axis * sizeof(Index)]);
-      shl(rax, 2);
-      add(ptr[place_of(op) + offsetof(Target, data)], rax);
+      imul(rax, stride_of(op, axis), 4 * steps);
+      add(data_of(op), rax);
     }
   }
 
-  void write_body(const Trace& trace, const Registers& registers, bool masked) {
+  void write_body(const Trace& trace, const Registers& registers, int rows, bool masked) {
     int constant = 0;
     for (size_t i = 0; i < trace.size(); ++i) {
       const VectorOp& op = trace[i];
-      if (has_operand(op)) mov(rax, ptr[place_of(op) + offsetof(Target, data)]);
-      if (is_uniform(op)) {
-        const bool is_constant = op.kind == OpKind::constant;
-        vbroadcastss(vector(registers[i][0]),
-                     is_constant ? ptr[rip + constants_ + 4 * constant++] : ptr[rax]);
+      if (is_constant(op)) {
+        vbroadcastss(vector(registers[i][0]), ptr[rip + constants_ + 4 * constant++]);
         continue;
+      }
+      if (has_operand(op)) mov(rax, data_of(op));
+      if (has_operand(op) && rows == 2) {
+        mov(second_row_, stride_of(op, 1));
+        lea(second_row_, ptr[rax + second_row_ * 4]);
       }
       for (size_t v = 0; v < registers[i].size(); ++v) {
         std::vector<Xbyak::Ymm> x;
         for (const int argument : op.arguments) x.push_back(vector(registers[argument][v]));
-        const Xbyak::Address address = ptr[rax + column_ * 4 + v * lanes_ * 4];
-        if (op.kind == OpKind::load) {
+        const Xbyak::Reg64& row = v % rows == 0 ? rax : second_row_;
+        const Xbyak::Address address = ptr[row + column_ * 4 + v / rows * lanes_ * 4];
+        if (op.kind == OpKind::broadcast) {
+          vbroadcastss(vector(registers[i][v]), ptr[row]);
+        } else if (op.kind == OpKind::load) {
           write_load(vector(registers[i][v]), address, masked);
         } else if (op.kind == OpKind::store) {
           write_store(address, x[0], masked);
@@ -224,9 +247,9 @@ class LoopGenerator : public Xbyak::CodeGenerator {
 
   int lanes_;
   Xbyak::Label constants_;
-  // The four arguments, and two counters.
+  // The first four are the arguments.
   const Xbyak::Reg64 places_ = rdi, planes_ = rsi, rows_ = rdx, width_ = rcx;
-  const Xbyak::Reg64 rows_left_ = r8, column_ = r9;
+  const Xbyak::Reg64 rows_left_ = r8, column_ = r9, second_row_ = r10;
 };
 
 }  // namespace
