@@ -25,14 +25,19 @@ for library in mpi open-pal open-rte cublas cublasLt cudart cudnn nccl; do
   left_out+=(--exclude "lib$library.so*")
 done
 
-# Adds the licence of each Debian package that auditwheel lists as copied to the unpacked wheel $1.
+# These are compiled in, so auditwheel does not see them.
+header_only=(libcli11-dev libeigen3-dev libhwy-dev libprotozero-dev libstb-dev nlohmann-json3-dev)
+[ "$(uname -m)" != x86_64 ] || header_only+=(libxbyak-dev)
+
+# Adds the licences of those, and of each package that auditwheel copied, to the unpacked wheel $1.
 add_licences() {
   local info=("$1"/*.dist-info) package
   if ! command -v dpkg-query >/dev/null; then
     echo "warning: this is not Debian or Ubuntu, so the wheel lacks its libraries' licences" >&2
     return
   fi
-  for package in $(grep -oP 'pkg:deb/[^/]+/\K[^@]+' "$info"/sboms/*.json | sed 's/%2B/+/g' | sort -u); do
+  for package in "${header_only[@]}" \
+    $(grep -oP 'pkg:deb/[^/]+/\K[^@]+' "$info"/sboms/*.json | sed 's/%2B/+/g' | sort -u); do
     install -D -m 644 "/usr/share/doc/$package/copyright" "$info/licenses/$package/copyright"
   done
   cp -rL /usr/share/common-licenses "$info/licenses"

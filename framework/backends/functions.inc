@@ -1,6 +1,7 @@
 // One template for each row of graph/function.hpp, over a small math type T: a float, a double, a
-// CPU vector or a CUDA thread's float. A back end includes this file inside a namespace of its own,
-// with JACANA_MATH defined as the qualifiers that its functions need.
+// CPU vector, a recording for generated code, or a CUDA thread's float. A back end includes this
+// file inside a namespace of its own, with JACANA_MATH defined as the qualifiers that its functions
+// need.
 //
 // T is made from a double, and has + - * / and, in the namespace `math`: exp, expm1, log, log1p,
 // pow, sin, cos, atan, floor, sqrt, abs, tanh, erf, where_greater(a, b, then, otherwise),

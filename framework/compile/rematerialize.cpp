@@ -16,7 +16,8 @@ constexpr Index most_repeats = 16;
 
 bool takes_one_instruction(Function function) {
   using enum Function;
-  constexpr std::array cheap{add, subtract, multiply, abs, maximum, minimum, greater, equal, select};
+  constexpr std::array cheap{add,     subtract, multiply, abs,   maximum,
+                             minimum, greater,  equal,    select};
   return std::ranges::count(cheap, function) > 0;
 }
 
@@ -90,7 +91,8 @@ class Rematerialization {
     const std::optional<Recipe>& before = recipes_[input->buffer];
     const int origin = before ? before->origin : input->buffer;
     const int length = before ? before->length + 1 : 1;
-    const bool is_kept = uses_[origin].readers > 1 && (uses_[origin].by_backward || !uses.by_backward);
+    const bool is_kept =
+        uses_[origin].readers > 1 && (uses_[origin].by_backward || !uses.by_backward);
     if (!is_kept || length > longest_chain) return false;
     recipes_[op.output.buffer] = {op, origin, length};
     return true;

@@ -30,7 +30,8 @@ void shuffle_positions(std::span<Index> positions, Index size, std::uint64_t key
       const std::uint64_t round_key = derive_key(key, round);
       for (Index* const position : open) {
         const std::uint64_t low = *position & mask;
-        const std::uint64_t hash = table.empty() ? derive_key(round_key, low) : table[round << half_bits | low];
+        const std::uint64_t hash =
+            table.empty() ? derive_key(round_key, low) : table[round << half_bits | low];
         const std::uint64_t mixed = (*position >> half_bits) ^ (hash & mask);
         *position = static_cast<Index>((low << half_bits) | mixed);
       }

@@ -44,7 +44,7 @@ std::vector<Value> random_graph(Example& example) {
   std::vector<Value> values{example.variable(shape), example.variable(shape)};
   const auto any = [&] { return values[example.between(0, std::ssize(values) - 1)]; };
   const auto next = [&](Value a, Value b) {
-    switch (example.between(0, 9)) {
+    switch (example.between(0, 12)) {
       case 0: return tanh(a) * b;
       case 1: return a - sigmoid(b);
       case 2: return conv2d(a, example.variable({4, 4, 3, 3}, -0.3, 0.3), {.padding = {1, 1}});
@@ -54,6 +54,9 @@ std::vector<Value> random_graph(Example& example) {
       case 6: return matmul(a, b) / 3;
       case 7: return reshape(permute(reshape(a, {-1, 6, 4, 6}), {0, 2, 1, 3}), shape);
       case 8: return broadcast(slice(a, 2, 3, 4), shape);
+      case 9: return tanh((1 - square(b)) * a) + transposed(2 * b);
+      case 10: return tanh(matmul(b, a)) * slice(3 - 2 * b, 1, 2, 3);
+      case 11: return slice(concat({tanh(a), a - b, sigmoid(matmul(a, b))}, 1), 1, 5, 9) + tanh(a);
       default: return softplus(a + b, 2) - 0.5;
     }
   };
@@ -77,16 +80,19 @@ Tensor read(Instance& instance, Variable variable) {
 
 TEST_CASE("planned programs give what single operations give") {
   const auto cpu = cpu_backend(2);
-  for (int seed = 0; seed < 60; ++seed) {
+  for (int seed = 0; seed < 90; ++seed) {
     CAPTURE(seed);
     Example example(seed);
     const std::vector<Value> outputs = random_graph(example);
     const std::vector<Tensor> expected = unplanned(example, outputs);
     const std::vector<Tensor> poisoned = example.run(PoisonedBackend(), outputs);
+    const std::vector<Tensor> rounded =
+        example.run(*reference_backend(Precision::float32), outputs);
     const std::vector<Tensor> fused = example.run(*cpu, outputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       CHECK(relative_error(poisoned[i], expected[i]) < 1e-12);
-      CHECK(relative_error(fused[i], expected[i]) < 1e-4);
+      // Some of these graphs lose digits in float32, whoever computes them.
+      CHECK(relative_error(fused[i], expected[i]) < 1e-4 + relative_error(rounded[i], expected[i]));
     }
   }
 }
@@ -151,6 +157,39 @@ TEST_CASE("a loop's matmul reads weights that were packed before it, and takes i
   CHECK(executable.kernels[prepare][0].op == Op::pack);
   CHECK(executable.kernels[loop].size() == 1);
   CHECK(compile(program, *cpu_backend(1), {.low_memory = true}).kernels[prepare].empty());
+}
+
+TEST_CASE("a cheap function of a kept array is never stored") {
+  Graph graph;
+  Program program(graph);
+  const Stage stage = program.add_stage({});
+  const auto matrix = [&] { return program.load(stage, program.add_variable({{32, 32}})); };
+  const Value h = tanh(matmul(matrix(), matrix()));
+  const Value slope = 1 - square(h);
+  program.store(stage, program.add_variable({{32, 32}}),
+                slope * matmul(slope * matmul(h, matrix()), matrix()));
+
+  const Executable executable = compile(program, *cpu_backend(1));
+  REQUIRE(executable.kernels[stage].size() == 3);
+  for (const Kernel& kernel : executable.kernels[stage]) CHECK(kernel.program.outputs.size() == 1);
+}
+
+TEST_CASE("the parts of a concatenation are written in place, unless they are thin") {
+  for (const Index width : {3, 16}) {
+    Graph graph;
+    Program program(graph);
+    const Stage stage = program.add_stage({});
+    const auto load = [&](const Shape& shape) {
+      return program.load(stage, program.add_variable({shape}));
+    };
+    const Value parts =
+        concat({tanh(load({5, width})), matmul(load({5, 7}), load({7, width})) + 1}, 1);
+    program.store(stage, program.add_variable({{5, 2}}), matmul(parts, load({2 * width, 2})));
+
+    const Executable executable = compile(program, *cpu_backend(1));
+    CHECK(std::ranges::count(executable.kernels[stage], Op::copy, &Kernel::op) ==
+          (width < 16 ? 2 : 0));
+  }
 }
 
 TEST_CASE("a reshaped view has the same elements, or is refused") {

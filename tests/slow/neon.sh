@@ -23,9 +23,9 @@ unit() {
 cpu=framework/backends/cpu
 unit base framework/base/{dims,float_span,shape,system,tensor,text}.cpp framework/backends/*.cpp tests/support/{main,testing}.cpp
 unit reference framework/backends/reference/*.cpp
-unit cpu $cpu/*.cpp $cpu/convolution/*.cpp
+unit cpu $cpu/*.cpp $cpu/{convolution,jit}/*.cpp
 unit microkernels $cpu/vector/microkernels.cpp
-unit tests tests/backends/cpu/{trial,convolution_test,kernels_test,threads_test}.cpp
+unit tests tests/backends/cpu/{trial,convolution_test,kernels_test,loops_test,threads_test}.cpp
 printf '%s\n' $out/*.cpp | xargs -P "$(nproc)" -I UNIT $compiler "${flags[@]}" -c UNIT -o UNIT.o
 $compiler $out/*.o -pthread -o $out/test_cpu
 

@@ -25,8 +25,7 @@ class PoisonedExecutor final : public Executor {
   void run(int program, Index tape_offset) override {
     for (const auto& [kernel, number] : programs_[program]) {
       poison(kernel.workspace_offset, kernel.workspace_size);
-      // A copy may fill only a part of its buffer.
-      if (kernel.program.empty() && kernel.op != Op::copy) poison(kernel.output, tape_offset);
+      if (kernel.program.empty()) poison(kernel.output, tape_offset);
       for (const Operand& output : kernel.program.outputs) {
         const auto is_same = [&](const Operand& input) {
           return input.offset == output.offset && input.strides == output.strides;
@@ -51,7 +50,13 @@ class PoisonedExecutor final : public Executor {
     fill_numbers(inner_->host_view(offset, size), std::numeric_limits<double>::quiet_NaN());
   }
   void poison(const Operand& operand, Index tape_offset) {
-    poison(operand.offset + (operand.on_tape ? tape_offset : 0), element_count(operand.shape));
+    for (Index position = 0; position < element_count(operand.shape); ++position) {
+      Index offset = operand.offset + (operand.on_tape ? tape_offset : 0);
+      for (Index axis = 0, rest = position; rest > 0; rest /= operand.shape[axis++]) {
+        offset += rest % operand.shape[axis] * operand.strides[axis];
+      }
+      poison(offset, 1);
+    }
   }
 
   std::unique_ptr<Executor> inner_;

@@ -46,6 +46,9 @@ TEST_CASE("a shuffle is a permutation, and another for each key") {
     for (const int key : {0, 1}) {
       shuffle_positions(shuffles[key], size, key);
       CHECK(std::ranges::is_permutation(shuffles[key], in_order));
+      Index alone = size / 2;
+      shuffle_positions({&alone, 1}, size, key);
+      CHECK(alone == shuffles[key][size / 2]);
     }
     if (size >= 10) CHECK(shuffles[0] != shuffles[1]);
   }

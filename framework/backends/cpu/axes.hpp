@@ -109,7 +109,8 @@ class Tiling {
 
 /// Where a box lies in one operand, whose first element is at `data`.
 template <class T>
-[[gnu::always_inline]] inline Strided<T> place_of(const Box& box, const Axes& axes, size_t operand, T* data) {
+[[gnu::always_inline]] inline Strided<T> place_of(const Box& box, const Axes& axes, size_t operand,
+                                                  T* data) {
   const size_t outer = axes.size() - 3;
   Strided<T> place{.data = data};
   if (outer > 0) place.data += offset_at({axes.data(), outer}, box.outer, operand);

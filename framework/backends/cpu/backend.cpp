@@ -63,7 +63,8 @@ RunnerPointer runner_for(const CpuInfo& cpu_info, const Kernel& kernel) {
 
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const Microkernels& microkernels, Index threads, bool generates_loops, Index size, Collective* ranks)
+  CpuExecutor(const Microkernels& microkernels, Index threads, bool generates_loops, Index size,
+              Collective* ranks)
       : microkernels_(microkernels),
         loops_(microkernels.lanes),
         cpu_info_{microkernels_, threads, generates_loops ? &loops_ : nullptr},
@@ -177,7 +178,8 @@ class CpuBackend final : public Backend {
   }
 
   [[nodiscard]] std::unique_ptr<Executor> open(Index size, Collective* ranks) const override {
-    return std::make_unique<CpuExecutor>(microkernels_, threads_, options_.generated_loops, size, ranks);
+    return std::make_unique<CpuExecutor>(microkernels_, threads_, options_.generated_loops, size,
+                                         ranks);
   }
 
  private:

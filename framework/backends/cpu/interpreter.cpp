@@ -103,9 +103,10 @@ struct Interpreter::Tile {
   }
 };
 
-Interpreter::Interpreter(const CpuInfo& cpu_info, const PointwiseProgram& program,
-                         Axes axes)
-    : microkernels_(cpu_info.microkernels), operands_(operands_of(program)), axes_(std::move(axes)) {
+Interpreter::Interpreter(const CpuInfo& cpu_info, const PointwiseProgram& program, Axes axes)
+    : microkernels_(cpu_info.microkernels),
+      operands_(operands_of(program)),
+      axes_(std::move(axes)) {
   const std::vector<size_t> last_uses = last_uses_in(program);
   for (const Instruction& instruction : program.instructions) {
     const bool must_copy = instruction.kind == Kind::load &&

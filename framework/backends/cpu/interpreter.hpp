@@ -18,9 +18,10 @@ std::vector<Operand> operands_of(const PointwiseProgram& program);
 
 /// Runs a pointwise program on boxes of its operands.
 ///
-/// A box whose rows fill the vectors well goes to a generated loop, if there is one. Otherwise each instruction is one precompiled vector loop over a tile small enough that all live registers
-/// stay in the first-level cache. Operands with dense tiles, or with dense rows of whole bundles,
-/// are read and written where they lie, and what is the same for all tiles is computed once for the
+/// A box whose rows fill the vectors well goes to a generated loop, if there is one. Otherwise each
+/// instruction is one precompiled vector loop over a tile small enough that all live registers stay
+/// in the first-level cache. Operands with dense tiles, or with dense rows of whole bundles, are
+/// read and written where they lie, and what is the same for all tiles is computed once for the
 /// box.
 class Interpreter {
  public:

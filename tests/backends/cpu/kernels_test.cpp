@@ -73,6 +73,8 @@ void check_product(Trial& trial, const Kernel& kernel) {
   }
 }
 
+bool is_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
 TEST_CASE("every function is accurate element by element") {
   const double infinity = std::numeric_limits<double>::infinity();
   const std::vector<double> points{-infinity, -1e30,  -80, -20,   -3.3, -1,       -0.4,
@@ -93,11 +95,14 @@ TEST_CASE("every function is accurate element by element") {
                       .outputs = {y},
                       .results = {2}}};
       const std::vector<double> actual = results_of(*cpu_backend(1, {name}), kernel, points);
+      const std::vector<double> interpreted = results_of(
+          *cpu_backend(1, {.instruction_set = name, .generated_loops = false}), kernel, points);
       const std::vector<double> expected =
           results_of(*reference_backend(Precision::float32), kernel, points);
       for (Index i = 0; i < count; ++i) {
         INFO(points[i], ": ", actual[i], " for ", expected[i]);
-        CHECK((actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i])) ||
+        CHECK(is_same(actual[i], interpreted[i]));
+        CHECK((is_same(actual[i], expected[i]) ||
                std::abs(actual[i] - expected[i]) <= 6e-7 * std::abs(expected[i])));
       }
     }

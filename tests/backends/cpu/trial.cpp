@@ -154,7 +154,9 @@ void Trial::check(const CpuOptions& options, std::vector<Kernel> kernels, double
                   Index extra) const {
   CAPTURE(options.instruction_set);
   CAPTURE(options.bfloat16);
-  const std::vector<double> alone = run(*cpu_backend(1, options), kernels, extra);
+  CpuOptions interpreted = options;
+  interpreted.generated_loops = false;
+  const std::vector<double> alone = run(*cpu_backend(1, interpreted), kernels, extra);
   const std::vector<double> shared = run(*cpu_backend(3, options), std::move(kernels), extra);
   REQUIRE(std::memcmp(alone.data(), shared.data(), alone.size() * sizeof(double)) == 0);
   for (size_t stretch = 0; stretch + 1 < borders_.size(); ++stretch) {

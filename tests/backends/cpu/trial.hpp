@@ -47,9 +47,9 @@ class Trial {
   /// Runs the reference, which has no epilogues and reads plain weights.
   void expect(const std::vector<Kernel>& kernels);
 
-  /// Runs on one thread and on three. Checks that both give the same bits, and that every array is
-  /// as expected, to a relative `tolerance`. Kernels may use the arena from `size()` on, up to
-  /// `extra` numbers.
+  /// Runs on one thread without generated loops, and on three with them. Checks that both give the
+  /// same bits, and that every array is as expected, to a relative `tolerance`. Kernels may use the
+  /// arena from `size()` on, up to `extra` numbers.
   void check(const CpuOptions& options, std::vector<Kernel> kernels, double tolerance,
              Index extra = 0) const;
 

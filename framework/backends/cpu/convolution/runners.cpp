@@ -40,8 +40,7 @@ ImageRunner::ImageRunner(const CpuInfo& cpu_info, const Kernel& kernel, const La
       runs_(filter_.runs_of(1)),
       source_(kernel.inputs[0]),
       packed_(kernel.inputs[1]),
-      epilogue_(cpu_info, kernel,
-                epilogue_axes(kernel, channels_last_order(kernel.output.shape))) {
+      epilogue_(cpu_info, kernel, epilogue_axes(kernel, channels_last_order(kernel.output.shape))) {
   cut_tasks(cpu_info.threads, grain);
 
   Images tile{.channels = filter_.is_merged() ? layout.result.channels : filter_.widest(runs_)};

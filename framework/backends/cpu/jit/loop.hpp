@@ -27,7 +27,7 @@ class LoopCache {
 
   Loop loop_for(const Trace& trace) {
     // A bound, since the memory plan counts no code.
-    constexpr size_t most_loops = 256;
+    constexpr size_t most_loops = 128;
     if (loops_.size() == most_loops && !loops_.contains(trace)) return nullptr;
     const auto [entry, is_new] = loops_.try_emplace(trace);
     if (is_new) entry->second = generate_loop(trace, lanes_);

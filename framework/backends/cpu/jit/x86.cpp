@@ -1,7 +1,8 @@
 // Writes a trace as a loop for AVX2 or AVX-512, in the System V calling convention.
 //
 // A row is done four vectors at a time, so that their chains of dependent instructions hide each
-// other's latency, then by two and by one, and its end under a mask. Shorter rows are done in pairs.
+// other's latency, then by two and by one, and its end under a mask. Shorter rows are done in
+// pairs.
 
 #include "backends/cpu/jit/loop.hpp"
 
@@ -30,7 +31,8 @@ using Registers = std::vector<std::vector<int>>;
 
 bool is_constant(const VectorOp& op) { return op.kind == OpKind::constant; }
 
-/// Empty if `count` registers are too few. No result shares one with an argument that it still needs.
+/// Empty if `count` registers are too few. No result shares one with an argument that it still
+/// needs.
 Registers allocate_registers(const Trace& trace, int vectors, int count) {
   std::vector<size_t> last_uses(trace.size());
   for (size_t i = 0; i < trace.size(); ++i) {
@@ -160,7 +162,8 @@ class LoopGenerator : public Xbyak::CodeGenerator {
     return ptr[places_ + op.immediate * sizeof(Target) + offsetof(Target, data)];
   }
   [[nodiscard]] Xbyak::Address stride_of(const VectorOp& op, size_t axis) const {
-    return ptr[places_ + op.immediate * sizeof(Target) + offsetof(Target, strides) + axis * sizeof(Index)];
+    return ptr[places_ + op.immediate * sizeof(Target) + offsetof(Target, strides) +
+               axis * sizeof(Index)];
   }
 
   void advance(const Trace& trace, size_t axis, int steps) {
