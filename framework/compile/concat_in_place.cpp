@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "compile/lowered.hpp"
 
@@ -56,19 +57,19 @@ class InPlaceConcat {
       : buffers_(function.buffers), backend_(backend), uses_(uses_by_buffer(function, calls)) {}
 
   /// Whether this call is such a copy, and is no longer needed.
-  bool replaces(const KernelCall& copy) {
+  bool replaces(KernelCall& copy) {
     if (copy.kernel.op != Op::copy || !can_move(copy)) return false;
     const std::vector<Use>& uses = uses_[copy.reads[0]];
-    const auto point_at = [&](const Operand operand, const int buffer) {
+    const auto point_at = [&](const Operand& operand, int buffer) {
       for (const Use& use : uses) std::tie(*use.operand, *use.buffer) = std::tie(operand, buffer);
     };
-    const KernelCall original = copy;
+    const auto [part, part_buffer] = std::pair(copy.kernel.inputs[0], copy.reads[0]);
     point_at(copy.kernel.output, copy.writes[0]);
     const bool is_accepted = std::ranges::all_of(uses, [&](const Use& use) {
       const Kernel& kernel = use.call->kernel;
       return kernel.op == Op::pointwise || kernel.op == Op::copy || backend_.fuses(kernel);
     });
-    if (!is_accepted) point_at(original.kernel.inputs[0], original.reads[0]);
+    if (!is_accepted) point_at(part, part_buffer);
     return is_accepted;
   }
 
@@ -100,8 +101,8 @@ class InPlaceConcat {
 void concat_in_place(const LoweredFunction& function, Schedule& calls, const Backend& backend) {
   InPlaceConcat concat(function, calls, backend);
   std::set<const KernelCall*> replaced;
-  for (const std::deque<KernelCall>& stage : calls) {
-    for (const KernelCall& call : stage) {
+  for (std::deque<KernelCall>& stage : calls) {
+    for (KernelCall& call : stage) {
       if (concat.replaces(call)) replaced.insert(&call);
     }
   }

@@ -9,9 +9,8 @@ namespace {
 
 /// For each instruction set that has a generator, whether it makes a loop of `program`.
 void check_has_loop(const PointwiseProgram& program, bool expected) {
-  std::vector<Index> steps;
-  for (const Operand& input : program.inputs) steps.push_back(input.strides.back());
-  steps.resize(steps.size() + program.outputs.size() + 1, 1);
+  std::vector<Index> steps(program.inputs.size() + program.outputs.size() + 1, 1);
+  for (size_t i = 0; i < program.inputs.size(); ++i) steps[i] = program.inputs[i].strides.back();
   const std::optional<Trace> trace = trace_of(program, steps);
   for (const Microkernels* microkernels : supported_microkernels()) {
     if (microkernels->lanes < 8) continue;

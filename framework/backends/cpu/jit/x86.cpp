@@ -190,6 +190,7 @@ class LoopGenerator : public Xbyak::CodeGenerator {
       }
       for (size_t v = 0; v < registers[i].size(); ++v) {
         std::vector<Xbyak::Ymm> x;
+        x.reserve(op.arguments.size());
         for (const int argument : op.arguments) x.push_back(vector(registers[argument][v]));
         const Xbyak::Reg64& row = v % rows == 0 ? rax : second_row_;
         const Xbyak::Address address = ptr[row + column_ * 4 + v / rows * lanes_ * 4];
