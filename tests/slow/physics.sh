@@ -1,12 +1,9 @@
 #!/bin/bash
 # Trains the configs of docs/physics.md with three seeds, and checks their median errors.
+# It uses the environment that `make test-python` makes.
 set -euo pipefail
 
-python=${PYTHON:-python3}
-"$python" -c 'import numpy' || {
-  echo "This check needs NumPy: sudo apt install python3-numpy, or name a Python in PYTHON" >&2
-  exit 1
-}
+python=$PWD/build/python/bin/python
 export JACANA=$PWD/build/jacana
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
