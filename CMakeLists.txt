@@ -2,11 +2,14 @@ cmake_minimum_required(VERSION 3.22)
 project(jacana VERSION 0.2.0 LANGUAGES NONE)
 
 include(third_party/require.cmake)
-if(SKBUILD AND NOT DEFINED ENV{CXX})
+if(SKBUILD AND NOT DEFINED CMAKE_CXX_COMPILER)
   # `make` has installed a compiler by now, but pip cannot.
   include(CheckLanguage)
   check_language(CXX)
   require(CMAKE_CXX_COMPILER "a C++20 compiler")
+  # The check keeps only the first word of a CXX such as "ccache g++".
+  unset(CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE)
 endif()
 # C is enabled because FindHDF5 needs it.
 enable_language(C CXX)
