@@ -54,6 +54,8 @@ struct Translation {
   [[nodiscard]] const Operand& value(const std::string& name) const;
 };
 
+using Options = std::vector<config::Entry>;
+
 /// One operator that is being turned into layers.
 class Call : public OperatorReader {
  public:
@@ -70,8 +72,8 @@ class Call : public OperatorReader {
   [[nodiscard]] double number(const std::string& key, double fallback) const;
 
   /// Adds a layer that reads `x`.
-  [[nodiscard]] Operand layer(const std::string& type, const Operand& x,
-                              std::vector<config::Entry> options = {}, Weights weights = {}) const;
+  [[nodiscard]] Operand layer(const std::string& type, const Operand& x, Options options = {},
+                              Weights weights = {}) const;
   /// The value of a step that has a batch axis if `like` has.
   [[nodiscard]] static Operand value_of(const Step* step, const Operand& like);
   /// A value that only certain operators can read. `limit` says which.
@@ -104,7 +106,10 @@ Tensor expanded(const Tensor& tensor, const Shape& shape);
 Rules constant_rules();
 // For all others.
 Rules arithmetic_rules();
-Rules layer_rules();
+Rules norm_rules();
+Rules product_rules();
+Rules resampling_rules();
 Rules shape_rules();
+Rules window_rules();
 
 }  // namespace jacana::onnx

@@ -16,8 +16,10 @@ namespace {
 
 struct RuleBook {
   RuleBook() {
-    on_flows.merge(layer_rules());
-    on_flows.merge(shape_rules());
+    for (const auto rules :
+         {norm_rules, product_rules, resampling_rules, shape_rules, window_rules}) {
+      on_flows.merge(rules());
+    }
   }
 
   Rules on_constants = constant_rules();
