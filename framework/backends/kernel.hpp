@@ -53,10 +53,9 @@ struct PointwiseProgram {
 /// One operation of graph/op.hpp, on operands. Sources, `named` nodes and views need no kernel, and
 /// concat arrives as copies.
 ///
-/// - pointwise: `program` does all the work. Its outputs, like an epilogue's, have their axes in
-/// the
-///   order of `output`'s, and may be slices of larger buffers. Inputs have any strides, but nearly
-///   always 0 or 1 on the outputs' innermost axis.
+/// - pointwise: `program` does all the work. Its outputs, like an epilogue's, keep the axis order
+///   of `output`, and may be slices of larger buffers. Inputs have any strides, but nearly always
+///   0 or 1 on the outputs' innermost axis.
 /// - copy: between any strides. The output may be a slice of a larger buffer.
 /// - convolutions: images are dense and channels-last, with any number of leading axes. Weights are
 ///   as the back end's ConvolutionMethod asks.

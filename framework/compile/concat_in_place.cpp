@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 
 #include "compile/lowered.hpp"
 
@@ -15,27 +14,25 @@ constexpr Index least_stretch = 16;
 
 struct Use {
   Stage stage;
-  KernelCall* call;
+  const Kernel* kernel;
   Operand* operand;
   int* buffer;
-  bool takes_any_strides;
+
+  /// Programs do, and so does the source of a copy.
+  [[nodiscard]] bool takes_any_strides() const {
+    const auto is_this = [&](const Operand& input) { return &input == operand; };
+    if (std::ranges::any_of(kernel->inputs, is_this)) return kernel->op == Op::copy;
+    return operand != &kernel->output;
+  }
 };
 
 std::vector<std::vector<Use>> uses_by_buffer(const LoweredFunction& function, Schedule& calls) {
   std::vector<std::vector<Use>> uses(function.buffers.size());
   for (Stage stage = 0; stage < std::ssize(calls); ++stage) {
     for (KernelCall& call : calls[stage]) {
-      Kernel& kernel = call.kernel;
-      const auto add = [&](std::span<Operand> operands, int* buffer, bool takes_any_strides) {
-        for (Operand& operand : operands) {
-          uses[*buffer].push_back({stage, &call, &operand, buffer, takes_any_strides});
-          ++buffer;
-        }
-      };
-      add(kernel.inputs, call.reads.data(), kernel.op == Op::copy);
-      add(kernel.program.inputs, call.reads.data() + kernel.inputs.size(), true);
-      add(kernel.program.outputs, call.writes.data(), true);
-      if (kernel.program.empty()) add({&kernel.output, 1}, call.writes.data(), false);
+      for_each_operand(call, [&](Operand& operand, int& buffer) {
+        uses[buffer].push_back({stage, &call.kernel, &operand, &buffer});
+      });
     }
   }
   return uses;
@@ -66,7 +63,7 @@ class InPlaceConcat {
     const auto [part, part_buffer] = std::pair(copy.kernel.inputs[0], copy.reads[0]);
     point_at(copy.kernel.output, copy.writes[0]);
     const bool is_accepted = std::ranges::all_of(uses, [&](const Use& use) {
-      const Kernel& kernel = use.call->kernel;
+      const Kernel& kernel = *use.kernel;
       return kernel.op == Op::pointwise || kernel.op == Op::copy || backend_.fuses(kernel);
     });
     if (!is_accepted) point_at(part, part_buffer);
@@ -85,7 +82,7 @@ class InPlaceConcat {
     }
     // Nor may the whole be kept for a stage that would have needed only the part.
     return std::ranges::all_of(uses_[copy.reads[0]], [&](const Use& use) {
-      return use.takes_any_strides && use.operand->shape == from.shape &&
+      return use.takes_any_strides() && use.operand->shape == from.shape &&
              use.operand->strides == from.strides &&
              std::ranges::count(uses_[copy.writes[0]], use.stage, &Use::stage) > 0;
     });

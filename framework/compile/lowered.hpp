@@ -67,6 +67,18 @@ struct KernelCall {
   std::vector<int> writes;
 };
 
+/// Calls `visit(operand, buffer)` for each operand that has a place.
+template <class Visit>
+void for_each_operand(KernelCall& call, const Visit& visit) {
+  Kernel& kernel = call.kernel;
+  auto read = call.reads.begin();
+  for (Operand& input : kernel.inputs) visit(input, *read++);
+  for (Operand& input : kernel.program.inputs) visit(input, *read++);
+  if (kernel.program.empty()) visit(kernel.output, call.writes[0]);
+  auto write = call.writes.begin();
+  for (Operand& output : kernel.program.outputs) visit(output, *write++);
+}
+
 /// The calls of each stage, in their order.
 using Schedule = std::vector<std::deque<KernelCall>>;
 

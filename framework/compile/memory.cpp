@@ -10,18 +10,6 @@ namespace {
 
 Index aligned(Index size) { return round_up(size, Executable::alignment); }
 
-/// Calls `visit(operand, buffer)` for each operand that has a place.
-template <class Visit>
-void for_each_operand(KernelCall& call, const Visit& visit) {
-  Kernel& kernel = call.kernel;
-  auto read = call.reads.begin();
-  for (Operand& input : kernel.inputs) visit(input, *read++);
-  for (Operand& input : kernel.program.inputs) visit(input, *read++);
-  if (kernel.program.empty()) visit(kernel.output, call.writes[0]);
-  auto write = call.writes.begin();
-  for (Operand& output : kernel.program.outputs) visit(output, *write++);
-}
-
 /// The places of one function's scratch buffers, workspaces and tape, from offset 0.
 class Scratch {
  public:

@@ -30,8 +30,9 @@ Epilogue::Epilogue(const CpuInfo& cpu_info, const Kernel& kernel, Axes axes, Ind
       slab_stride_(skewed(element_count(kernel.output.shape) + line_size)),
       workspace_offset_(kernel.workspace_offset),
       on_boxes_(cpu_info, program_of(kernel), std::move(axes)),
-      on_totals_(cpu_info, program_of(kernel),
-                 walk_over(kernel.output.shape, operands_and_product(kernel))),
+      // One slab has no totals, and so needs no loop for them.
+      on_totals_(slabs > 1 ? cpu_info : CpuInfo{cpu_info.microkernels, cpu_info.threads},
+                 program_of(kernel), walk_over(kernel.output.shape, operands_and_product(kernel))),
       totals_(on_totals_.axes(), Interpreter::tile_size, Interpreter::tile_size) {}
 
 Index Epilogue::scratch_size() const {

@@ -187,10 +187,9 @@ void Interpreter::run(const Context& context, const Box& box, Source product,
   for (size_t i = 0; i < operands_.size(); ++i) {
     places[i] = place_of(box, axes_, i, context.at(operands_[i]));
   }
-  const bool has_product = steps_[0].instruction.kind == Kind::product;
   places[operands_.size()] = {const_cast<float*>(product.data), product.strides};
-  if (loop_ != nullptr && (!has_product || product.strides[2] == 1) &&
-      try_loop({places, operands_.size() + (has_product ? 1 : 0)}, box.size)) {
+  if (loop_ != nullptr && (!has_product() || product.strides[2] == 1) &&
+      try_loop({places, operands_.size() + (has_product() ? 1 : 0)}, box.size)) {
     return;
   }
   Tile tile{.places = places,
@@ -269,7 +268,7 @@ void Interpreter::run_tile(const Tile& tile) const {
   // epilogue's operands were fetched during the product.
   Lookahead lookahead;
   Index lines = 0;
-  if (prefetches_ && steps_[0].instruction.kind != Kind::product) {
+  if (prefetches_ && !has_product()) {
     for (const size_t i : distinct_operands_) {
       const Target place = tile.part_of(tile.places[i]);
       if (!tile.is_dense(place.strides)) continue;

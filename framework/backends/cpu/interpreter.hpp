@@ -56,6 +56,9 @@ class Interpreter {
   };
   struct Tile;
 
+  [[nodiscard]] bool has_product() const {
+    return steps_[0].instruction.kind == Instruction::Kind::product;
+  }
   [[nodiscard]] Variety variety_of(const Instruction& instruction) const;
   void assign_places(const std::vector<size_t>& last_uses);
   [[nodiscard]] bool try_loop(std::span<Target> places, Triple size) const;

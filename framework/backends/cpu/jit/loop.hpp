@@ -12,8 +12,8 @@
 namespace jacana::cpu {
 
 /// Runs a trace over the rows of a box, none of whose sizes is 0. `places` has an entry for each
-/// operand, and is used up. Each of its strides is the way from the end of one plane or the start
-/// of one row to the start of the next.
+/// operand, and is used up: the loop adds `strides[1]` to its `data` after each row, and
+/// `strides[0]` on top of that after each plane.
 using Loop = void (*)(Target* places, Index planes, Index rows, Index width);
 
 /// Null where the processor has no generator, the trace needs too many registers, or the system
